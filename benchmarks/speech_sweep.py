@@ -10,6 +10,7 @@ import argparse
 import functools
 import random
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -51,6 +52,9 @@ FIXED = [
     Shape(8, 8, 1, 4000, 128, torch.float64),
 ]
 GROUPS = [2, 3, 4, 4, 5, 6, 7, 8, 8, 16]
+TRAFFIC = pk.Kernel(Path(__file__).with_name("traffic.cu"), "move_bytes")
+TRAFFIC_BLOCK_BYTES = 32768
+SWEPT_BLOCKS = 90_000_000 // TRAFFIC_BLOCK_BYTES
 
 
 def drawn_shapes(draw: random.Random, count: int) -> Iterator[Shape]:
@@ -62,9 +66,17 @@ def drawn_shapes(draw: random.Random, count: int) -> Iterator[Shape]:
         yield Shape(b, hkv, group, t, d, draw.choice([torch.float16, torch.bfloat16]))
 
 
+def traffic_us(timer: Timer, cache: torch.Tensor, scores: torch.Tensor) -> float:
+    """The time of a kernel that only reads the cache and writes the scores, under the best of three policies for L2."""
+    blocks = cache.nbytes // TRAFFIC_BLOCK_BYTES
+    arguments = cache, scores, scores.numel() // blocks // 8 * 8
+    works = (functools.partial(TRAFFIC, blocks, 256, (*arguments, swept)) for swept in (0, SWEPT_BLOCKS, blocks))
+    return min(timer.time(work).elapsed_us for work in works)
+
+
 def time_attention(timer: Timer, shape: Shape) -> None:
     q = torch.randn(shape.b, shape.hkv * shape.group, shape.d, dtype=shape.dtype, device="cuda")
-    k, v = torch.randn(2, shape.b, shape.hkv, shape.t, shape.d, dtype=shape.dtype, device="cuda")
+    k, v = cache = torch.randn(2, shape.b, shape.hkv, shape.t, shape.d, dtype=shape.dtype, device="cuda")
     scores = torch.full((*q.shape[:2], shape.t), torch.nan, device="cuda")
     eager = pk.decode_attention.declaration.peers["torch"]
     wanted, wanted_scores = eager(torch, q.float(), k.float(), v.float())
@@ -81,8 +93,9 @@ def time_attention(timer: Timer, shape: Shape) -> None:
     }
     if shape in COMPILED:
         works["compiled"] = functools.partial(torch.compile(eager, dynamic=False), torch, q, k, v)
-    times = {name: timer.time(work).elapsed_us for name, work in works.items()} | {"copy": timer.copy_us(2 * k.nbytes)}
-    print(f"{shape!s:36} {2 * k.nbytes / 1e6:4.0f} MB:", ", ".join(f"{name} {us:.1f}" for name, us in times.items()))
+    times = {name: timer.time(work).elapsed_us for name, work in works.items()}
+    times |= {"traffic": traffic_us(timer, cache, scores), "copy": timer.copy_us(cache.nbytes)}
+    print(f"{shape!s:36} {cache.nbytes / 1e6:4.0f} MB:", ", ".join(f"{name} {us:.1f}" for name, us in times.items()))
 
 
 def time_dtw(timer: Timer, rows: int, cols: int) -> None:

@@ -33,7 +33,8 @@ __global__ void PK_LAUNCH_BOUNDS(kPerHeadThreads<T>, 1) attend_per_head(const Pr
   const int apart = lanes * kWidth, count = problem.width - place * kWidth;
 
   const Share share = problem.share(1, pk::kWarpSize);
-  const Part query = Part::load(problem.q.at(share.row, share.first_head, 0) + place * kWidth, true, apart, count);
+  const Part query = Part::load(problem.q.at(share.row, share.first_head, 0) + place * kWidth, true, apart, count,
+                                pk::Eviction::first_if(true));
   Number peak = -pk::infinity<Number>(), weights = 0;
   Sums sums{};
   auto source = problem.fetch_source(share, share.begin + threadIdx.x);
@@ -50,7 +51,7 @@ __global__ void PK_LAUNCH_BOUNDS(kPerHeadThreads<T>, 1) attend_per_head(const Pr
 #pragma unroll
       for (int i = 0; i < kSteps; ++i, start += cache.position_stride) {
         parts[i] = Part::load(start + static_cast<pk::uint32>(rows[i]) * cache.row_stride,
-                              rows[i] >= 0 && first + i < lanes, apart, count);
+                              rows[i] >= 0 && first + i < lanes, apart, count, share.eviction(tile));
       }
     };
 
@@ -122,7 +123,7 @@ __global__ void PK_LAUNCH_BOUNDS((kPerGroupThreads<T, kSize, kHeads>), 1)
   pk::attention::Feed<T> feed{problem, share, share.begin + slot * kTile, stride};
   int is_next_kept = feed.fetch(tiles[2 * slot], member, team.value);
   const T* query = lane < heads ? problem.q.at(share.row, first_head + lane, 0) : nullptr;
-  if (slot == 0) queries[member].fill(query, problem.width);
+  if (slot == 0) queries[member].fill(query, problem.width, pk::Eviction::first_if(true));
   pk::commit_copies();
 
   Softmax softmax;

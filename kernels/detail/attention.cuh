@@ -39,7 +39,7 @@ struct Slice {
   Vector<T> vectors[kCount] = {};
 
   // Gives zeros for a head that is left out, and from `count` elements past `first`.
-  __device__ __forceinline__ static Slice load(const T* first, bool is_kept, int apart, int count) {
+  __device__ __forceinline__ static Slice load(const T* first, bool is_kept, int apart, int count, Eviction eviction) {
     // Otherwise the compiler works out each address again under its condition, one after another.
     auto address = bit_cast<Vector<uint32, 2>>(first);
 #pragma unroll
@@ -47,7 +47,7 @@ struct Slice {
     Slice slice;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      if (is_kept && i * apart < count) slice.vectors[i] = load_once(bit_cast<const T*>(address) + i * apart);
+      if (is_kept && i * apart < count) slice.vectors[i] = load_once(bit_cast<const T*>(address) + i * apart, eviction);
     }
     return slice;
   }
@@ -90,7 +90,18 @@ struct Partial {
 
 // A block's work: positions `begin` to `end` for `heads` neighbouring heads that share a cache.
 struct Share {
-  uint32 row, first_beam, cache_head, first_head, heads, split, begin, end;
+  uint32 row, first_beam, cache_head, first_head, heads, split, begin, end, sweep_end;
+
+  __device__ __forceinline__ Eviction eviction(uint32 position) const {
+    return Eviction::first_if(position >= sweep_end);
+  }
+};
+
+// The memory reads more slowly for as long as writes trickle in. So the cache is read to be evicted first, which lets
+// the scores stay in L2. But what earlier kernels wrote would then trickle out, so a long read starts by sweeping it
+// out: the first `blocks` read their first `positions` as usual, if they have `least_positions` in all.
+struct Sweep {
+  uint32 blocks, positions, least_positions;
 };
 
 // Where a position is cached. It is fetched a tile ahead, and looked at only when that tile's turn comes.
@@ -113,6 +124,7 @@ struct Problem {
   Quad<T>* partials;  // `[rows, heads, splits]` records, if there is more than one split.
   Number scale;
   Divisor<> blocks_per_group, splits, cache_heads, beams;
+  Sweep sweep;
   uint32 heads, group, positions, size, width;
   bool has_float_bias, has_long_lengths;
 
@@ -136,6 +148,8 @@ struct Problem {
     const uint32 spare = splits.divide(tiles);
     share.begin = (share.split * tiles + min(share.split, spare)) * tile;
     share.end = max(min(share.begin + (tiles + (share.split < spare)) * tile, length), share.begin);
+    const bool sweeps = blockIdx.x < sweep.blocks && share.end - share.begin >= sweep.least_positions;
+    share.sweep_end = sweeps ? share.begin + sweep.positions : 0;
     if (scores.data) clear_scores_from(length, share);
     return share;
   }

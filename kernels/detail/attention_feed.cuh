@@ -26,7 +26,7 @@ struct Rows {
 
   // A warp starts to copy rows of `width` elements, then zeros. Lane i has row i's address, or null for only zeros.
   // It is one of `team` that divide the rows.
-  __device__ __forceinline__ void fill(const T* own, int width, int member = 0, int team = 1) {
+  __device__ __forceinline__ void fill(const T* own, int width, Eviction eviction, int member = 0, int team = 1) {
     const int lane = threadIdx.x % kWarpSize, first = lane % kLanes * kVectorWidth<T>;
     uint64 next = shuffle(bit_cast<uint64>(own), (member * kRowsPerPass + lane / kLanes) % kWarpSize);
 #pragma unroll 1
@@ -35,7 +35,7 @@ struct Rows {
       const T* from = bit_cast<const T*>(next + first * sizeof(T));
       next = shuffle(bit_cast<uint64>(own), (row + team * kRowsPerPass) % kWarpSize);
 #pragma unroll
-      for (int i = 0; i < kSize; i += kRun) copy_once_async(at(row, first, i), from + i, i < count);
+      for (int i = 0; i < kSize; i += kRun) copy_once_async(at(row, first, i), from + i, i < count, eviction);
     }
   }
 };
@@ -60,7 +60,7 @@ struct Feed {
     const int row = problem.row_of(share, source);
     source = problem.fetch_source(share, position + stride);
     const T* own = row >= 0 ? cache.at(row, share.cache_head, position) : nullptr;
-    if (first < share.end) tile.fill(own, problem.width, member, team);
+    if (first < share.end) tile.fill(own, problem.width, share.eviction(first), member, team);
     commit_copies();
     first += stride;
     return row >= 0;

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pykernels import runtime as pk
-from pykernels.ops._attention_schedule import QUAD, record_length, schedule
+from pykernels.ops._attention_schedule import QUAD, record_length, schedule, sweep
 from pykernels.ops._sizes import ceil_div, next_power_of_two, round_up
 from pykernels.ops.copy import contiguous, copy
 from pykernels.runtime import Array
@@ -38,6 +38,7 @@ def attend(q: Array, k: Array, v: Array, out: Array, scale: float, options: Opti
     blocks_per_group = ceil_div(group, block.heads)
     partials = pk.empty((rows * heads, splits, record_length(size)), number, "partial results") if splits > 1 else None
     q, k, v = map(_in_vectors, (q, k, v))
+    grid = rows * cache_heads * blocks_per_group * splits
     problem = pk.struct(
         *map(_strided, (q.strided((rows, heads, 1), q.strides), k, v)),
         *(_strided(array, in_bytes=True) for array in (options.bias, options.lengths)),
@@ -47,11 +48,11 @@ def attend(q: Array, k: Array, v: Array, out: Array, scale: float, options: Opti
         number.type(scale),
         *map(pk.divisor, (blocks_per_group, splits, cache_heads)),
         pk.divisor(options.indirection.shape[1] if options.indirection else 1),
+        *np.array(sweep(k, block, grid, blocks_per_group), np.uint32),
         *np.array([heads, group, positions, size, q.shape[-1]], np.uint32),
         np.bool_(options.bias is not None and options.bias.dtype == np.float32),
         np.bool_(options.lengths is not None and options.lengths.dtype == np.int64),
     )
-    grid = rows * cache_heads * blocks_per_group * splits
     pk.launch(block.kernel, grid, block.warps * warp_size, (problem, *block.arguments), block.shared_bytes)
     if partials is not None:
         lanes = min(next_power_of_two(ceil_div(splits, QUAD)), warp_size)

@@ -1,5 +1,6 @@
 """Which kernel `decode_attention` runs, and how it divides the cache among blocks and warps."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -19,23 +20,27 @@ _FAST_AT_DOUBLES = ("sm_80", "sm_90")
 _RESERVED_SHARED_BYTES = 1024  # What CUDA adds to each block's shared memory.
 _SCHEDULERS = 4  # How many of a processor's warps can work at once.
 
+# On an H100: the reading that empties the L2 cache, and the smallest cache that gains from it.
+_SWEEP_BYTES = 90_000_000
+_LEAST_SWEPT_BYTES = 300_000_000
+
 # A rough model of time, fitted to an H100. It only has to rank the ways to divide one problem.
-_PER_HEAD_TRIP_US = 0.96
-_PER_GROUP_WAIT_US = 0.76
-_TILE_WORK_US = 0.2
-_NARROW_SUM_US, _WIDE_SUM_US = 0.00019, 0.00097  # A tile's work for each element of a warp's results.
+_PER_HEAD_TRIP_US = 0.906
+_PER_GROUP_WAIT_US = 0.534
+_TILE_WORK_US = 0.189
+_NARROW_SUM_US, _WIDE_SUM_US = 0.00019, 0.00077  # A tile's work for each element of a warp's results.
 _SHARED_BYTES_PER_US = 21_800  # Each processor's part of the memory's bandwidth.
 _PEAK_BYTES_PER_US = 72_000  # What one processor can read while others idle.
-_REREAD_COST = 0.2  # Of bytes that a neighbouring block has brought to the L2 cache.
-_ONE_SLOT_COST = 0.48  # The memory is slower at short runs.
-_UNEVEN_COST = 0.018  # Of the share by which the busiest processor has more blocks than the average one.
-_BARRIER_COST = 0.03  # Of each warp that the others wait for, in tiles' work.
-_BLOCK_US = 0.27
-_MERGED_SLOT_US = 0.06
-_MERGED_ELEMENT_US = 0.00012
-_SECOND_LAUNCH_US = 2.7
-_SPLIT_US = 0.012
-_PARTIAL_ELEMENT_US = 1.26e-6
+_REREAD_COST = 0.35  # Of bytes that a neighbouring block has brought to the L2 cache.
+_ONE_SLOT_COST = 1.74  # Of the scores: the memory is slower at short runs.
+_UNEVEN_COST = 0.069  # Of the share by which the busiest processor has more blocks than the average one.
+_STRAGGLING_COST = 0.044  # Of a wave: its blocks do not all end together.
+_BARRIER_COST = 0.025  # Of each warp that the others wait for, in tiles' work.
+_MERGED_SLOT_US = 0.109
+_MERGED_ELEMENT_US = 3.9e-5
+_SECOND_LAUNCH_US = 3.64
+_SPLIT_US = 0.014
+_PARTIAL_ELEMENT_US = 2.86e-6
 
 
 @dataclass(frozen=True)
@@ -67,20 +72,31 @@ def schedule(k: Array, group: int) -> tuple[Block, int]:
     return min(_choices(k, group), key=lambda choice: _estimate_us(k, group, *choice))
 
 
+def sweep(k: Array, block: Block, grid: int, blocks_per_group: int) -> tuple[int, int, int]:
+    """The fields of `Sweep`: the start of the first wave of blocks, or as many whole blocks as it takes."""
+    position_bytes = ceil_div(2 * k.shape[3] * k.itemsize, blocks_per_group)
+    wave = min(grid, block.resident * pk.target().processors)
+    blocks = max(wave, grid * _SWEEP_BYTES // max(2 * k.nbytes, _SWEEP_BYTES))
+    return blocks, ceil_div(_SWEEP_BYTES, wave * position_bytes), ceil_div(_LEAST_SWEPT_BYTES, grid * position_bytes)
+
+
 def _choices(k: Array, group: int) -> Iterator[tuple[Block, int]]:
     rows, cache_heads, positions, _ = k.shape
-    for block in _per_group_blocks(k, group) if _suits_matrix_cores(k, group) else _per_head_blocks(k):
+    for block in _blocks(k, group):
         count, most = rows * cache_heads * ceil_div(group, block.heads), ceil_div(positions, block.tile * block.slots)
         for per_processor in (0, 1, 2, 3, 4, 6, 8, 16, 32) if block.resident else ():
             yield block, max(min(per_processor * pk.target().processors // count, most), 1)
 
 
-def _suits_matrix_cores(k: Array, group: int) -> bool:
-    """Plain arithmetic falls behind the memory for shared caches, the shortest 16-bit heads, and float64."""
-    target = pk.target()
-    if k.itemsize == 2:
-        return (group > 1 or k.shape[3] <= 32) and target.vendor == "cuda" and target.name != "sm_75"
-    return (group > 1 or k.itemsize == 8) and target.name in _FAST_AT_DOUBLES
+def _blocks(k: Array, group: int) -> Iterator[Block]:
+    target, is_narrow = pk.target(), k.itemsize == 2
+    has_cores = target.vendor == "cuda" and target.name != "sm_75" if is_narrow else target.name in _FAST_AT_DOUBLES
+    # Plain arithmetic falls behind the memory for shared caches, the shortest 16-bit heads, and float64.
+    needs_cores = group > 1 or k.itemsize == 8 or (is_narrow and k.shape[3] <= 32)
+    if not (has_cores and needs_cores):
+        yield from _per_head_blocks(k)
+    if has_cores and (needs_cores or is_narrow):
+        yield from _per_group_blocks(k, group)
 
 
 def _per_head_blocks(k: Array) -> Iterator[Block]:
@@ -132,8 +148,8 @@ def _estimate_us(k: Array, group: int, block: Block, splits: int) -> float:
     processors, (rows, cache_heads, positions, size) = pk.target().processors, k.shape
     parts, turns = ceil_div(group, block.heads), ceil_div(positions, block.tile * block.slots * splits)
     read_bytes, scores_bytes = 2 * size * k.itemsize * positions / splits, 4 * block.heads * positions / splits
+    scores_bytes *= 1 + _ONE_SLOT_COST / block.slots if block.work_us else 1
     traffic_bytes = read_bytes * (1 + _REREAD_COST * (parts - 1)) / parts + scores_bytes
-    traffic_bytes *= 1 + _ONE_SLOT_COST / block.slots if block.work_us else 1
 
     def wave_us(count: int) -> float:
         busiest = ceil_div(count, processors)
@@ -142,10 +158,11 @@ def _estimate_us(k: Array, group: int, block: Block, splits: int) -> float:
         alone_us = max(turns * turn_us, busiest * read_bytes / _PEAK_BYTES_PER_US)
         together_us = count / processors * traffic_bytes / _SHARED_BYTES_PER_US
         together_us *= 1 + _UNEVEN_COST * (busiest * min(processors, count) / count - 1)
-        ending_us = _BLOCK_US + block.slots * (_MERGED_SLOT_US + block.heads * size * _MERGED_ELEMENT_US)
+        ending_us = block.slots * (_MERGED_SLOT_US + block.heads * size * _MERGED_ELEMENT_US)
         # Near the point where the two limits meet, both slow it down.
-        return (alone_us**4 + together_us**4) ** 0.25 + ending_us
+        return math.cbrt(alone_us**3 + together_us**3) + ending_us
 
-    waves, rest = divmod(rows * cache_heads * parts * splits, processors * block.resident)
+    blocks, resident = rows * cache_heads * parts * splits, processors * block.resident
+    (waves, rest), first_us = divmod(blocks, resident), wave_us(min(blocks, resident))
     merge_us = _SECOND_LAUNCH_US + splits * (_SPLIT_US + rows * cache_heads * group * size * _PARTIAL_ELEMENT_US)
-    return waves * wave_us(processors * block.resident) + (wave_us(rest) if rest else 0) + (splits > 1) * merge_us
+    return (waves + _STRAGGLING_COST) * first_us + (wave_us(rest) if rest else 0) + (splits > 1) * merge_us

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 import pykernels as pk
+from pykernels import runtime
 from pykernels.compiler.targets import TARGETS
+from pykernels.ops._attention_schedule import schedule, sweep
 from pykernels.testing import checks, huge
 from pykernels.testing.calls import Call
 from pykernels.testing.compare import Expected, assert_close
@@ -128,6 +130,16 @@ def test_a_long_cache_is_read_once_for_each_64_heads(group):
     plan = pk.decode_attention.plan(TARGETS["sm_90"], q=q, k=cache, v=cache)
     splits = plan.buffers[-1].layout.shape[1] if len(plan.launches) == 2 else 1
     assert plan.launches[0].grid[0] <= 64 * splits * math.ceil(group / 64)
+
+
+@pytest.mark.parametrize(("b", "t"), [(1, 2**16), (1, 2**19), (100, 900), (100, 9000), (9000, 20), (9000, 100)])
+def test_only_a_large_cache_starts_by_sweeping_l2(monkeypatch, b, t):
+    monkeypatch.setattr(runtime, "target", lambda: TARGETS["sm_90"])
+    cache = pk.Layout.of((b, 4, t, 64), np.float16)
+    block, splits = schedule(cache, 4)
+    blocks, positions, least_positions = sweep(cache, block, b * 4 * splits, 1)
+    swept_mb = (t / splits >= least_positions) * blocks * min(positions, t / splits) * 256 / 1e6
+    assert swept_mb == pytest.approx(90 if 2 * cache.nbytes > 3e8 else 0, rel=0.05)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
