@@ -4,6 +4,7 @@
 #include "common/reduce.cuh"
 #include "detail/product_box_loader.cuh"
 #include "detail/product_epilogue.cuh"
+#include "detail/product_loader.cuh"
 
 namespace product = pk::product;
 
@@ -185,4 +186,14 @@ __global__ void PK_LAUNCH_BOUNDS(Tiles::kThreads, Tiles::kBlocks)
   using Loader =
       pk::If<Tiles::kByEngine, product::BoxLoader<Tiles, WindowBoxes<T>, false>, WindowLoader<Tiles, kWidth>>;
   product::run<Tiles>(schedule, Loader(schedule, x, w, window), product::Writer<Tiles>(schedule, out));
+}
+
+/// Filters of one tap that visit every pixel have no window: `x` and `w` are plain matrices.
+template <typename Tiles, bool kTransposesX, bool kTransposesW>
+__global__ void PK_LAUNCH_BOUNDS(Tiles::kThreads, Tiles::kBlocks)
+    conv2d_pointwise(const product::Schedule schedule, const PK_GRID_CONSTANT product::OperandFor<Tiles> x,
+                     const PK_GRID_CONSTANT product::OperandFor<Tiles> w,
+                     const PK_GRID_CONSTANT product::OutputFor<Tiles> out) {
+  product::run<Tiles>(schedule, product::LoaderFor<Tiles, kTransposesX, kTransposesW>(schedule, x, w),
+                      product::Writer<Tiles>(schedule, out));
 }

@@ -23,8 +23,18 @@ from pykernels.ops._lines import (
 )
 from pykernels.ops._product import Product
 from pykernels.ops._tilings import LINE_BYTES, Access, Tiling
-from pykernels.runtime import Array
+from pykernels.runtime import Array, Mode
 from pykernels.runtime.arrays import Shape
+
+
+def operands(array: Any, m: int, n: int, k: int, batch: int = 1) -> dict[str, Any]:
+    """The `arguments` of a matrix product."""
+    return {"a": array(batch, m, k), "b": array(batch, k, n)}
+
+
+def product_flops(a: Any, b: Any, **_options: Any) -> int:
+    """The `flops` of a matrix product."""
+    return int(2 * math.prod(a.shape) * b.shape[-1])
 
 
 def result_shape(a: Array, b: Array) -> Shape:
@@ -58,14 +68,14 @@ class Matrices:
     def of(a: Array, b: Array, out: Array) -> "Matrices":
         """Copies an operand only if neither its rows nor its columns are aligned, or its batch is too irregular."""
         batch = out.shape[:-2]
-        operands = [_broadcast(_loadable(x), batch) for x in (a, b.transposed())]
+        factors = [_broadcast(_loadable(x), batch) for x in (a, b.transposed())]
         for split in range(len(batch) + 1):
-            if all(_splits(x, split) for x in (*operands, out)):
+            if all(_splits(x, split) for x in (*factors, out)):
                 break
         else:
             split = len(batch) - 1
-            operands = [x if _splits(x, split) else padded_copy(x) for x in operands]
-        return Matrices(*(_with_two_batch_axes(x, split) for x in (*operands, out)))
+            factors = [x if _splits(x, split) else padded_copy(x) for x in factors]
+        return Matrices(*(_with_two_batch_axes(x, split) for x in (*factors, out)))
 
     @property
     def product(self) -> Product:
@@ -81,21 +91,25 @@ class Matrices:
     def tiling(self) -> Tiling:
         return self.product.tiling(self.access)
 
-    def parts(self) -> list["Matrices"]:
-        """This product, or its upper and its lower rows where two launches would finish sooner."""
-        if not (rows := self.product.upper_rows(self.access)):
-            return [self]
-        spans = (0, rows), (rows, self.product.m)
-        return [Matrices(_rows(self.a, *span), self.b, _rows(self.out, *span)) for span in spans]
+    def multiply(self, kernel: str, mode: Mode = "write") -> None:
+        """Launch `kernel` once, or for the upper and the lower rows where two launches would finish sooner."""
+        parts = [self]
+        if rows := self.product.upper_rows(self.access):
+            spans = (0, rows), (rows, self.product.m)
+            parts = [Matrices(_rows(self.a, *span), self.b, _rows(self.out, *span)) for span in spans]
+        for part in parts:
+            part.launch(kernel, part.tiling(), [], mode=mode)
 
-    def launch(self, kernel: str, tiling: Tiling, parameters: Sequence[Any], *arguments: Any) -> None:
+    def launch(
+        self, kernel: str, tiling: Tiling, parameters: Sequence[Any], *arguments: Any, mode: Mode = "write"
+    ) -> None:
         """Launch `kernel<Tiles, kTransposesA, kTransposesB, parameters...>(schedule, a, b, out, arguments...)`."""
         if tiling.by_engine:
-            operands = _mapped_operand(self.a, tiling.rows), _mapped_operand(self.b, tiling.cols // tiling.cluster)
+            factors = _mapped_operand(self.a, tiling.rows), _mapped_operand(self.b, tiling.cols // tiling.cluster)
         else:
-            operands = _operand(self.a), _operand(self.b)
+            factors = _operand(self.a), _operand(self.b)
         parameters = not has_aligned_lines(self.a), not has_aligned_lines(self.b), *parameters
-        self.product.launch(kernel, tiling, parameters, (*operands, output_struct(self.out, tiling), *arguments))
+        self.product.launch(kernel, tiling, parameters, (*factors, output_struct(self.out, tiling), *arguments), mode)
 
 
 def _rows(x: Array, start: int, end: int) -> Array:

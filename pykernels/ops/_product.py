@@ -10,7 +10,7 @@ import numpy as np
 from pykernels import runtime as pk
 from pykernels.ops._sizes import ceil_div, round_up
 from pykernels.ops._tilings import LINE_BYTES, Access, Tiling, tilings
-from pykernels.runtime import Array
+from pykernels.runtime import Array, Mode
 from pykernels.runtime.arrays import VECTOR_BYTES, DType
 
 _BAND_ROWS = 2048
@@ -74,8 +74,13 @@ class Product:
                 way = replace(tiling, shares=shares) if shares > 1 else tiling
                 yield way, steps * max(busy_ns, waiting_ns) + adding_ns
 
-    def launch(self, kernel: str, tiling: Tiling, parameters: Sequence[Any], arguments: Sequence[Any]) -> None:
-        """Launch `kernel<Tiles, parameters...>(schedule, arguments...)`: once, or twice if the sums are shared out."""
+    def launch(
+        self, kernel: str, tiling: Tiling, parameters: Sequence[Any], arguments: Sequence[Any], mode: Mode = "write"
+    ) -> None:
+        """Launch `kernel<Tiles, parameters...>(schedule, arguments...)`: once, or twice if the sums are shared out.
+
+        To add to the result, the launch that writes it gets one more parameter.
+        """
         tiles, shares = self._tiles(tiling), tiling.shares
         if max(tiles, self.steps * LINE_BYTES // VECTOR_BYTES) > _MAX_COUNT:
             raise ValueError(
@@ -87,7 +92,8 @@ class Product:
             kept = pk.empty((shares, tiles, tiling.rows * tiling.cols), pk.accumulator(self.dtype), "shares")
             passes = {"kShares": tiles * shares, "kOfShares": tiles}
         for sums, jobs in passes.items():
-            name = pk.instance(kernel, tiling.spelled(self.dtype, sums), *parameters)
+            adding = ["pk::Mode::kAdd"] if mode == "add" and sums != "kShares" else []
+            name = pk.instance(kernel, tiling.spelled(self.dtype, sums), *parameters, *adding)
             grid, schedule = self._schedule(tiling, jobs, kept)
             threads, options = tiling.warps * pk.target().warp_size, (schedule, *arguments)
             starts_early = sums == "kOfShares"

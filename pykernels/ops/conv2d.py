@@ -19,10 +19,10 @@ from pykernels.ops._lines import (
     padded_copy,
     touched,
 )
+from pykernels.ops._matrices import Matrices
 from pykernels.ops._product import Product
 from pykernels.ops._sizes import ceil_div, round_up
 from pykernels.ops._tilings import LINE_BYTES, Access
-from pykernels.ops.gemm import gemm
 from pykernels.runtime import Array
 from pykernels.runtime.arguments import BoxMap
 from pykernels.runtime.arrays import VECTOR_BYTES
@@ -163,7 +163,8 @@ def conv2d(x: Array, w: Array, *, stride: Pair = 1, padding: Pair = 0, dilation:
     is_pointwise = all((axis.taps, axis.stride, axis.padding) == (1, 1, 0) for axis in (down, side))
     if is_pointwise and x.is_contiguous and has_aligned_lines(x):
         pixels = x.strided((1, 1, matrix.shape[2], channels), (0, 0, channels * x.itemsize, x.itemsize))
-        gemm(pixels, w.strided((channels, filters), (w.strides[3], w.strides[0])), out=matrix)
+        weights = w.strided((channels, filters), (w.strides[3], w.strides[0]))
+        Matrices.of(pixels, weights, matrix).multiply("conv2d_pointwise")
     else:
         _slide(x, w, down, side, matrix)
     return out

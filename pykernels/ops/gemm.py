@@ -1,22 +1,11 @@
 """Batched matrix products."""
 
-import math
 from typing import Any
 
 from pykernels import runtime as pk
-from pykernels.ops._matrices import Matrices, can_write, result_shape
+from pykernels.ops._matrices import Matrices, can_write, operands, product_flops, result_shape
 from pykernels.ops.copy import copy
 from pykernels.runtime import Array, Mode
-
-
-def operands(array: Any, m: int, n: int, k: int, batch: int = 1) -> dict[str, Any]:
-    """The `arguments` of a matrix product."""
-    return {"a": array(batch, m, k), "b": array(batch, k, n)}
-
-
-def product_flops(a: Any, b: Any, **_options: Any) -> int:
-    """The `flops` of a matrix product."""
-    return int(2 * math.prod(a.shape) * b.shape[-1])
 
 
 @pk.operator(
@@ -44,8 +33,7 @@ def gemm(a: Array, b: Array, *, out: Array | None = None, mode: Mode = "write") 
         return out
     if not can_write(out):
         return copy(gemm(a, b), out=out, mode=mode)
-    for part in Matrices.of(a, b, out).parts():
-        part.launch("gemm", part.tiling(), [f"pk::Mode::k{mode.title()}"])
+    Matrices.of(a, b, out).multiply("gemm", mode)
     return out
 
 

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from pykernels import runtime as pk
-from pykernels.ops._matrices import Matrices, result_shape
+from pykernels.ops._matrices import Matrices, operands, product_flops, result_shape
 from pykernels.ops._reductions import Reduction, resolve, type_names, with_types
 from pykernels.ops._sizes import ceil_div, next_power_of_two
-from pykernels.ops.gemm import gemm, operands, product_flops
 from pykernels.runtime import Array
 from pykernels.runtime.tracing import launching_from
 
@@ -62,7 +61,7 @@ def gemm_reduce(a: Array, b: Array, reductions: Sequence[str | Reduction] = _DEF
     """
     shape, chosen = result_shape(a, b), resolve(reductions)
     if not chosen:
-        return (gemm(a, b),)
+        return gemm_reduce(a, b, ["sum"])[:1]
     real = pk.accumulator(a.dtype)
     c = pk.empty(shape, a.dtype, "c")
     results = [pk.empty(shape[:-1], real, each.name) for each in chosen]

@@ -301,6 +301,12 @@ def test_every_reduction_and_a_users_own(backend, n):
     assert [np.isnan(backend.numpy(each)).nonzero()[0].tolist() for each in reduced[:7]] == [[3]] * 7
 
 
+def test_no_reduction_gives_the_product_alone():
+    a, b = integers(np.float32, 5, 4), integers(np.float32, 4, 8)
+    (c,) = pk.gemm_reduce(a, b, ())
+    np.testing.assert_array_equal(c, a @ b)
+
+
 def test_a_reduction_that_does_not_compile_names_its_fault():
     with pytest.raises(pk.CompileError, match="no_such_name"):
         pk.gemm_reduce(np.ones((2, 2)), np.ones((2, 2)), [pk.Reduction("broken", element="no_such_name")])
