@@ -91,7 +91,7 @@ class _Recorder:
 
     def _why_left_out(self, item: pytest.Item) -> str | None:
         selection = self.request.selection
-        if selection.unreached and not _is_reached(item, selection, self.root):
+        if selection.changed and not _is_reached(item, selection, self.root):
             return selection.why
         if self.request.sanitizing and item.get_closest_marker("large"):
             return "marked large"
@@ -229,8 +229,8 @@ def _is_reached(item: pytest.Item, selection: Selection, root: Path) -> bool:
     operator = _operator(item)
     if operator in selection.reached + selection.unreached:
         return operator in selection.reached
-    if any(not name.endswith((".py", ".cu", ".md", ".rst")) for name in selection.changed):
-        return True  # A header, which any test's own kernel may include.
+    if selection.has_header:
+        return True
     words = [*selection.reached, *(Path(name).name for name in selection.changed)]
     pattern = rf"(?<![a-z0-9])(?:{'|'.join(map(re.escape, words))})(?![a-z0-9])"
     conftests = [folder / "conftest.py" for folder in item.path.parents if folder.is_relative_to(root)]

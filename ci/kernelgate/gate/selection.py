@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from kernelgate.build.operators import Settings
 from kernelgate.config import Config
 from kernelgate.gate.tree import changed_files
 from pykernels.compiler.source import find_kernel_file, read_source
@@ -15,7 +16,7 @@ from pykernels.runtime.declaration import find_operators
 
 
 class Selection(msgspec.Struct, frozen=True, kw_only=True):
-    """The part of a repository that a change reaches. With nothing `unreached`, that is all of it."""
+    """The part of a repository that a change reaches. With nothing `changed`, that is all of it."""
 
     base: str | None = None
     #: Why nothing is left out, though a base was given.
@@ -23,6 +24,10 @@ class Selection(msgspec.Struct, frozen=True, kw_only=True):
     reached: tuple[str, ...] = ()
     unreached: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
+    #: Any test's own kernel may include a header.
+    has_header: bool = False
+    #: The budget bears on every operator's build, and on nothing else.
+    has_budget: bool = False
 
     @property
     def is_empty(self) -> bool:
@@ -36,7 +41,7 @@ class Selection(msgspec.Struct, frozen=True, kw_only=True):
     def record(self) -> dict[str, Any]:
         """The fields by which a result says what was left out, or why nothing was."""
         return {
-            "base": self.base if self.unreached else None,
+            "base": self.base if self.changed else None,
             "left_out": dict.fromkeys(self.unreached, self.why),
             "notes": (f"nothing is left out, since {self.doubt}",) if self.doubt else (),
         }
@@ -51,19 +56,24 @@ def select(config: Config, base: str) -> Selection:
         inputs = _operator_inputs(config)
     except Exception as error:  # The user's modules ran. The tests will report the same fault in full.
         return Selection(base=base, doubt=f"the operators cannot be read ({type(error).__name__}: {error})")
+    budget = (config.root / config.section("build", Settings).budget).resolve()
+    others = [name for name in changed if (config.root / name).resolve() != budget]
     reached: set[str] = set()
-    for name in changed:
+    for name in others:
         users = {operator for operator, files in inputs.items() if (config.root / name).resolve() in files}
         if not users and not _is_prose(name) and not _is_test(name):
             return Selection(base=base, doubt=f"{name} changed, and may affect any operator")
         reached |= users
-    if reached == set(inputs):
+    has_header = not all(name.endswith((".py", ".cu")) or _is_prose(name) for name in others)
+    if not inputs or (has_header and reached == set(inputs)):
         return Selection(base=base, doubt="the change reaches every operator")
     return Selection(
         base=base,
         reached=tuple(sorted(reached)),
         unreached=tuple(sorted(set(inputs) - reached)),
         changed=tuple(changed),
+        has_header=has_header,
+        has_budget=others != list(changed),
     )
 
 

@@ -68,6 +68,7 @@ def test_an_operator_is_reached_through_what_it_uses(make_repo, select_in, impor
         (lambda repo: repo.write({"tests/conftest.py": ""}), "conftest.py changed"),
         (lambda repo: (repo.root / "kernels/scale.cuh").unlink(), "scale.cuh changed"),
         (lambda repo: repo.append("tiny/scale.py", "def ("), "cannot be read"),
+        (lambda repo: [repo.append(f"kernels/{name}.cuh", "\n") for name in ("scale", "shift")], "every operator"),
     ],
 )
 def test_in_doubt_nothing_is_left_out(repo, select_in, change, doubt):

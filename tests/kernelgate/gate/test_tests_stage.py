@@ -1,5 +1,7 @@
 """The tests stage and its plugin, on real pytest runs."""
 
+import sys
+
 import pytest
 
 MISHAPS = """\
@@ -106,6 +108,18 @@ def test_a_base_limits_the_run_and_the_result_says_so(make_repo, kernelgate):
     assert {test.operator for test in emulated.tests} == {"scale"}
     assert emulated.left_out["shift"] == host.left_out["1 test"] == "not reached by the change since main"
     assert "Limited to the change: tests, emulator-32." in kernelgate(repo, "verdict")[1]
+
+
+def test_a_changed_budget_has_every_operator_built_and_no_more_tested(make_repo):
+    repo = make_repo('[tool.kernelgate.build]\ntargets = ["sm_90"]\n')
+    assert repo.run(sys.executable, "-m", "kernelgate", "build", "--update-budget").returncode == 0
+    repo.append("kernels/scale.cu", "// A comment.\n")
+    for words in (("build",), ("tests", "--job", "tests", "--job", "emulator-32")):
+        done = repo.stage(*words, "--base", "main")
+        assert done.returncode == 0, done.stdout
+    results = repo.results()
+    assert {kernel.operator for kernel in results["build"].resources} == {"scale", "shift"}
+    assert [test.operator for job in ("tests", "emulator-32") for test in results[job].tests] == ["scale"]
 
 
 def test_a_hardware_job_without_its_gpu_fails(repo):

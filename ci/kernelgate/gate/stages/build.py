@@ -2,6 +2,7 @@
 
 from kernelgate.gate.jobs import Job
 from kernelgate.gate.results import Resources, Result
+from kernelgate.gate.selection import Selection
 from kernelgate.gate.stages.context import Context, Output, subcommand
 from pykernels.compiler.targets import TARGETS
 
@@ -12,7 +13,7 @@ class _Build(Output):
 
 
 def run(context: Context, jobs: list[Job]) -> list[Result]:
-    selection = context.selection
+    selection = Selection() if context.selection.has_budget else context.selection
     if selection.is_empty:
         return [context.result(jobs[0], **selection.record)]
     output, _ = subcommand(_Build, "build", *selection.reached)
