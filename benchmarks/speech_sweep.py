@@ -125,7 +125,7 @@ def main() -> None:
     drawn = [(draw.randint(64, 448), draw.randint(500, 1500)) for _ in range(3)]
     for rows, cols in [(64, 1500), (224, 1500), (448, 1500), (64, 500), *drawn, (2000, 2000)]:
         time_dtw(timer, rows, cols)
-    for shape in [*COMPILED, *FIXED, *drawn_shapes(draw, 20)]:
+    for shape in [*COMPILED, *FIXED, *drawn_shapes(draw, 30)]:
         time_attention(timer, shape)
 
 

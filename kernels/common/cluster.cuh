@@ -3,7 +3,7 @@
 #ifndef KERNELS_COMMON_CLUSTER_CUH_
 #define KERNELS_COMMON_CLUSTER_CUH_
 
-#include "common/async_copy.cuh"
+#include "common/byte_barrier.cuh"
 #include "common/reduce.cuh"
 
 #if defined(PK_CUDA) && __CUDA_ARCH__ >= 900
@@ -29,9 +29,9 @@ class ClusterSum {
     if (blocks() == 1) return;
     if (thread_rank() == 0) {
       // Two instructions, not one in two threads: compute-sanitizer tracks as many barriers as the compiler counts.
-      asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(detail::shared_address(&inbox(0).arrived)) : "memory");
-      asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(detail::shared_address(&inbox(1).arrived)) : "memory");
-      asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+      // Two instructions, not one in two threads: compute-sanitizer tracks as many barriers as the compiler counts.
+      inbox(0).arrived.open();
+      inbox(1).arrived.open();
     }
     asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
   }
@@ -43,10 +43,10 @@ class ClusterSum {
     // Two inboxes are enough: no block starts a round before all have posted the last, and so read the one before.
     Inbox& own = inbox(round_ % 2);
     const uint32 arrived = detail::shared_address(&own.arrived);
-    if (thread_rank() == 0) expect(arrived, blocks() * blockDim.y * sizeof(T));
+    if (thread_rank() == 0) own.arrived.expect(blocks() * blockDim.y * sizeof(T));
     if (threadIdx.x < blocks())
       post(value, detail::shared_address(&own.values[threadIdx.y][rank()]), arrived, threadIdx.x);
-    wait(arrived, round_ / 2 % 2);
+    own.arrived.template wait<true>(round_ / 2 % 2);
     round_ = round_ % 4 + 1;
     const uint32 block = threadIdx.x % kMaxBlocks;
     return warp_reduce(block < blocks() ? own.values[threadIdx.y][block] : T{}, Sum(), kMaxBlocks);
@@ -57,7 +57,7 @@ class ClusterSum {
 
   struct Inbox {
     T values[kGroups][kMaxBlocks];
-    uint64 arrived;  // An mbarrier, which counts bytes.
+    detail::ByteBarrier arrived;
   };
 
   __device__ __forceinline__ static Inbox& inbox(int which) {
@@ -67,10 +67,6 @@ class ClusterSum {
 
   __device__ __forceinline__ static uint32 blocks() { return __clusterSizeInBlocks(); }
   __device__ __forceinline__ static uint32 rank() { return __clusterRelativeBlockRank(); }
-
-  __device__ __forceinline__ static void expect(uint32 barrier, uint32 bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
-  }
 
   // `slot` and `barrier` are this block's addresses for what `block` has in the same places.
   __device__ __forceinline__ static void post(T value, uint32 slot, uint32 barrier, uint32 block) {
@@ -83,16 +79,6 @@ class ClusterSum {
                    :
                    : "r"(slot + 8 * i), "l"(words[i]), "r"(barrier)
                    : "memory");
-    }
-  }
-
-  __device__ __forceinline__ static void wait(uint32 barrier, uint32 parity) {
-    for (uint32 is_done = 0; !is_done;) {
-      asm volatile(
-          "{.reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared.b64 p, [%1], %2; selp.b32 %0, 1, 0, p;}"
-          : "=r"(is_done)
-          : "r"(barrier), "r"(parity)
-          : "memory");
     }
   }
 

@@ -4,7 +4,7 @@
 #ifndef KERNELS_COMMON_COPY_ENGINE_CUH_
 #define KERNELS_COMMON_COPY_ENGINE_CUH_
 
-#include "common/async_copy.cuh"
+#include "common/byte_barrier.cuh"
 #include "common/shared_tile.cuh"
 
 /// Marks a kernel's parameter whose address the copy engine is given.
@@ -64,16 +64,14 @@ __device__ __forceinline__ void meet_cluster() {
 #endif
 }
 
-// An mbarrier in shared memory, which counts the bytes of one delivery after another.
+// In shared memory, it counts the bytes of one delivery after another.
 class alignas(8) Deliveries {
  public:
   // Other threads can wait for it after a barrier that follows.
   __device__ __forceinline__ void open() {
 #if defined(PK_COPY_ENGINE)
-    asm volatile(
-        "mbarrier.init.shared::cta.b64 [%0], 1; fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::
-            "r"(shared_address(this))
-        : "memory");
+    barrier_.open();
+    fence_shared();
 #else
     done_ = awaited_bytes_ = 0;
 #endif
@@ -82,8 +80,7 @@ class alignas(8) Deliveries {
   // Announce the next delivery, before its copies.
   __device__ __forceinline__ void expect(uint32 bytes) {
 #if defined(PK_COPY_ENGINE)
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes)
-                 : "memory");
+    barrier_.expect(bytes);
 #else
     awaited_bytes_ += bytes;
 #endif
@@ -137,16 +134,16 @@ class alignas(8) Deliveries {
   // Wait for the latest delivery, whose number is odd or even.
   __device__ __forceinline__ void wait(uint32 parity) const {
 #if defined(PK_COPY_ENGINE)
-    asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra again; }" ::"r"(
-                     shared_address(this)),
-                 "r"(parity)
-                 : "memory");
+    barrier_.wait<false>(parity);
 #elif defined(PK_EMULATOR)
     if (done_ % 2 == parity || awaited_bytes_) __trap();
 #endif
   }
 
  private:
+#if defined(PK_COPY_ENGINE)
+  ByteBarrier barrier_;
+#else
   template <typename T>
   __device__ __forceinline__ void copy_line(uint8* to, int line, const BoxMap& map, const int (&place)[4]) {
     map.for_line<T>(to, line, place, [](T* in_tile, T* in_array, int count) { copy_async(in_tile, in_array, count); });
@@ -154,6 +151,7 @@ class alignas(8) Deliveries {
   }
 
   uint32 done_, awaited_bytes_;
+#endif
 };
 
 // Start to write the box at `corner` from `from`. What is past an edge is left out.

@@ -49,6 +49,12 @@ __device__ __forceinline__ uint32 shuffle_word(uint32 word, int lane) {
 #endif
 }
 
+namespace detail {
+// This warp's number in a one-dimensional block. The shuffle shows the compiler that the lanes agree, so that it keeps
+// what follows from it in the warp's own registers, and makes no second copy of a loop for divergence.
+__device__ __forceinline__ int uniform_warp() { return shuffle_word(threadIdx.x / kWarpSize, 0); }
+}  // namespace detail
+
 /// Whether `condition` holds in any lane of the warp. Every lane must call this.
 __device__ __forceinline__ bool warp_any(bool condition) {
 #if defined(PK_ROCM)

@@ -54,12 +54,6 @@ __device__ __forceinline__ T shuffle(T value, int lane) {
   return bit_cast<T>(words);
 }
 
-namespace detail {
-// This warp's number in a one-dimensional block. The shuffle shows the compiler that the lanes agree, so that it keeps
-// what follows from it in the warp's own registers, and makes no second copy of a loop for divergence.
-__device__ __forceinline__ int uniform_warp() { return shuffle(threadIdx.x / kWarpSize, 0); }
-}  // namespace detail
-
 /// Combine `value` over each group of `lanes` neighbouring lanes, a power of two. All of them get the result.
 /// Every lane of the warp must call this, and `combine` must be commutative.
 template <typename T, typename Combine>

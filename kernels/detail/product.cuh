@@ -46,8 +46,8 @@ struct Tiling {
 
   // This warp's number. Matrix descriptors and the copy engine need the compiler to know that its lanes agree.
   __device__ __forceinline__ static int warp() {
-    const int warp = threadIdx.x / kWarpSize;
-    return kByEngine || kWritesByEngine || Product::kIsAsync ? shuffle_word(warp, 0) : warp;
+    if constexpr (kByEngine || kWritesByEngine || Product::kIsAsync) return detail::uniform_warp();
+    return threadIdx.x / kWarpSize;
   }
 
   // Shared memory has the stages, then the warps' room for the result, then what the loader needs.
