@@ -13,9 +13,9 @@ constexpr int kTile = 16;
 // Padding the rows would too, but copies that straddle 128 bytes of shared memory lose 5% of the memory's bandwidth.
 template <typename T, int kSize, int kRows>
 struct Rows {
-  // Eight lanes copy 128 bytes of a row together, which the memory system serves as one request.
-  static constexpr int kLanes = sizeof(T) * kSize < 128 ? 4 : 8, kRun = kLanes * kVectorWidth<T>;
-  static constexpr int kRowsPerPass = kWarpSize / kLanes;
+  static constexpr int kVectors = kSize / kVectorWidth<T>;
+  // A run is the most of a row that never straddles 128 bytes.
+  static constexpr int kLanes = kVectors % 4 ? 2 : kVectors % 8 ? 4 : 8, kRun = kLanes * kVectorWidth<T>;
   T elements[kRows][kSize];
 
   // The element in column `col + step`. They have no set bits in common, so a constant `step` costs little.
@@ -27,15 +27,21 @@ struct Rows {
   // A warp starts to copy rows of `width` elements, then zeros. Lane i has row i's address, or null for only zeros.
   // It is one of `team` that divide the rows.
   __device__ __forceinline__ void fill(const T* own, int width, Eviction eviction, int member = 0, int team = 1) {
-    const int lane = threadIdx.x % kWarpSize, first = lane % kLanes * kVectorWidth<T>;
-    uint64 next = shuffle(bit_cast<uint64>(own), (member * kRowsPerPass + lane / kLanes) % kWarpSize);
+    // Eight lanes fill 128 bytes together, even across two rows, which the memory system serves as one request.
+    constexpr uint32 kAcross = kLanes == 8 ? 8 : kVectors, kCount = kRows * kAcross;
+    const uint32 lane = threadIdx.x % kWarpSize, step = team * kWarpSize;
+    uint64 next = shuffle(bit_cast<uint64>(own), (member * kWarpSize + lane) / kAcross % kWarpSize);
 #pragma unroll 1
-    for (int top = member * kRowsPerPass; top < kRows; top += team * kRowsPerPass) {
-      const int row = top + lane / kLanes, count = next ? width - first : 0;
+    for (uint32 start = member * kWarpSize; start < kCount; start += step) {
+      const int row = (start + lane) / kAcross, first = (start % kAcross + lane) % kAcross * kVectorWidth<T>;
+      const int count = next ? width - first : 0;
       const T* from = bit_cast<const T*>(next + first * sizeof(T));
-      next = shuffle(bit_cast<uint64>(own), (row + team * kRowsPerPass) % kWarpSize);
+      next = shuffle(bit_cast<uint64>(own), (start + step + lane) / kAcross % kWarpSize);
+      if (kCount % kWarpSize && row >= kRows) continue;
 #pragma unroll
-      for (int i = 0; i < kSize; i += kRun) copy_once_async(at(row, first, i), from + i, i < count, eviction);
+      for (int i = 0; i < kSize; i += kAcross * kVectorWidth<T>) {
+        copy_once_async(at(row, first, i), from + i, i < count, eviction);
+      }
     }
   }
 };

@@ -27,10 +27,10 @@ template <typename T, int kSize, int kHeads>
 struct GroupSoftmax {
   // Wider types are summed in double, which leaves registers for only eight heads.
   static constexpr bool kIsNarrow = sizeof(T) == 2;
-  static_assert(kWarpSize == 32 && kSize % 32 == 0 && (kHeads == 8 || (kHeads == 16 && kIsNarrow)));
+  static_assert(kWarpSize == 32 && kSize % 16 == 0 && (kHeads == 8 || (kHeads == 16 && kIsNarrow)));
   static constexpr int kLines = kHeads / 8;
-  // Large groups are bound by reads of shared memory, and only this size has registers to spare.
-  static constexpr bool kHoldsQueries = kHeads == 16 && kSize == 128;
+  // Large groups are bound by reads of shared memory, and only these sizes have registers to spare.
+  static constexpr bool kHoldsQueries = kHeads == 16 && kSize > 64 && kSize <= 128;
   using Core = detail::MatrixCore<If<kIsNarrow, T, double>>;
   static_assert(Core::kDepth == (kIsNarrow ? 16 : 8));
   using Sum = typename Core::Sum;
@@ -63,7 +63,7 @@ struct GroupSoftmax {
     }
     Sum products[2][8] = {};  // Two, so that each instruction need not wait for the one before.
     // Any further, and the largest size spills.
-    [[maybe_unused]] constexpr int kUnrolled = kIsNarrow || kSize < 256 ? 16 : 4;
+    [[maybe_unused]] constexpr int kUnrolled = kIsNarrow || kSize < 256 ? 16 : 2;
 #pragma unroll kUnrolled
     for (int col = 0; col < kSize; col += Core::kDepth) {
       Sum(&product)[8] = products[col / Core::kDepth % 2];

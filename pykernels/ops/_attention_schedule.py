@@ -25,22 +25,22 @@ _SWEEP_BYTES = 90_000_000
 _LEAST_SWEPT_BYTES = 300_000_000
 
 # A rough model of time, fitted to an H100. It only has to rank the ways to divide one problem.
-_PER_HEAD_TRIP_US = 0.906
-_PER_GROUP_WAIT_US = 0.534
-_TILE_WORK_US = 0.189
-_NARROW_SUM_US, _WIDE_SUM_US = 0.00019, 0.00077  # A tile's work for each element of a warp's results.
+_PER_HEAD_TRIP_US = 1.02
+_PER_GROUP_WAIT_US = 0.566
+_TILE_WORK_US = 0.158
+_NARROW_SUM_US, _WIDE_SUM_US = 0.0003, 0.00073  # A tile's work for each element of a warp's results.
 _SHARED_BYTES_PER_US = 21_800  # Each processor's part of the memory's bandwidth.
-_PEAK_BYTES_PER_US = 72_000  # What one processor can read while others idle.
-_REREAD_COST = 0.35  # Of bytes that a neighbouring block has brought to the L2 cache.
-_ONE_SLOT_COST = 1.74  # Of the scores: the memory is slower at short runs.
-_UNEVEN_COST = 0.069  # Of the share by which the busiest processor has more blocks than the average one.
-_STRAGGLING_COST = 0.044  # Of a wave: its blocks do not all end together.
-_BARRIER_COST = 0.025  # Of each warp that the others wait for, in tiles' work.
-_MERGED_SLOT_US = 0.109
-_MERGED_ELEMENT_US = 3.9e-5
+_PEAK_BYTES_PER_US = 115_000  # What one processor can read while others idle.
+_REREAD_COST = 0.5  # Of bytes that a neighbouring block has brought to the L2 cache.
+_ONE_SLOT_COST = 1.47  # Of the scores: the memory is slower at short runs.
+_UNEVEN_COST = 0.021  # Of the share by which the busiest processor has more blocks than the average one.
+_STRAGGLING_COST = 0.049  # Of a wave: its blocks do not all end together.
+_BARRIER_COST = 0.05  # Of each warp that the others wait for, in tiles' work.
+_MERGED_SLOT_US = 0.086
+_MERGED_ELEMENT_US = 5.6e-5
 _SECOND_LAUNCH_US = 3.64
-_SPLIT_US = 0.014
-_PARTIAL_ELEMENT_US = 2.86e-6
+_SPLIT_US = 0.013
+_PARTIAL_ELEMENT_US = 4.1e-6
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,8 @@ def _per_head_blocks(k: Array) -> Iterator[Block]:
 
 def _per_group_blocks(k: Array, group: int) -> Iterator[Block]:
     size, is_narrow = k.shape[3], k.itemsize == 2
-    bound, warp_heads = max(next_power_of_two(size), 32), 16 if is_narrow and group > 8 else 8
+    bound = max(round_up(size, 16) if is_narrow and size < 128 else next_power_of_two(size), 32)
+    warp_heads = 16 if is_narrow and group > 8 else 8
     most_warps = 16 if bound * warp_heads * k.itemsize <= (2048 if is_narrow else 1024) else 8
     group_warps = ceil_div(group, warp_heads)
     for team in sorted({ceil_div(group_warps, ceil_div(group_warps, most)) for most in (1, 2, 4, 8)}):

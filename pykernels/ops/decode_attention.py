@@ -75,6 +75,7 @@ def _arguments(
         {"t": 4100, "d": 20},
         {"t": 40, "d": 64, "hkv": 2, "group": 3, "dtype": "float16"},
         {"t": 21, "d": 96, "group": 9, "masked": True, "dtype": "bfloat16"},
+        {"t": 20, "d": 72, "group": 2, "dtype": "bfloat16"},
         {"t": 20, "d": 256, "group": 2, "dtype": "float16"},
         {"t": 20, "d": 40, "group": 3, "dtype": "float32"},
     ],
