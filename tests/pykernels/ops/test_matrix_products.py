@@ -93,7 +93,7 @@ def each_way(monkeypatch, plan_for):
     ("dtype", "n", "transposed"),
     [(np.float16, 296, False), (BFLOAT16, 299, True), (np.float32, 296, False), (np.float64, 299, True)],
 )
-@pytest.mark.parametrize(("m", "k", "batch"), [(328, 520, 2), (4296, 72, 3)])
+@pytest.mark.parametrize(("m", "k", "batch"), [(328, 520, 2), pytest.param(4296, 72, 3, marks=pytest.mark.large)])
 def test_every_tile_is_exact(backend, each_way, dtype, n, transposed, m, k, batch):
     a, b = integers(dtype, batch, m, k), integers(dtype, k, n)
     expected = product(a, b)
@@ -124,6 +124,7 @@ def test_the_copy_engine_loads_shares_of_a_broadcast_batch(backend, each_way, dt
     np.testing.assert_array_equal(backend.numpy(c), product(a, b))
 
 
+@pytest.mark.large
 @pytest.mark.backends("cuda")
 def test_a_stage_is_not_refilled_while_it_is_read(backend):
     """A misaligned result takes slow stores, behind which a neighbouring block's reads of shared memory queue up."""
