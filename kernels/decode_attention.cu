@@ -115,28 +115,32 @@ __global__ void PK_LAUNCH_BOUNDS((kPerGroupThreads<T, kSize, kHeads>), 1)
   const Share share = problem.share(team.value * kHeads, kTile);
   const pk::uint32 first_head = share.first_head + member * kHeads, stride = slots * kTile;
   const int heads = min(static_cast<int>(share.heads) - member * kHeads, kHeads);
-  // Each slot has two tiles. One is filled while the other is read.
+  // Each slot reads one tile while it fills another. The smallest are too little to keep in flight, so it fills two.
+  constexpr int kStages = kSize * sizeof(T) < 128 ? 3 : 2;
   auto* tiles = reinterpret_cast<pk::attention::Tile<T, kSize>*>(pk::tile_memory());
-  auto* queries = reinterpret_cast<typename Softmax::Queries*>(tiles + 2 * slots);
+  auto* queries = reinterpret_cast<typename Softmax::Queries*>(tiles + kStages * slots);
   float* staged = reinterpret_cast<float*>(queries + team.value) + warp * kHeads * kTile;
+  tiles += kStages * slot;
 
   pk::attention::Feed<T> feed{problem, share, share.begin + slot * kTile, stride};
-  int is_next_kept = feed.fetch(tiles[2 * slot], member, team.value);
   const T* query = lane < heads ? problem.q.at(share.row, first_head + lane, 0) : nullptr;
   if (slot == 0) queries[member].fill(query, problem.width, pk::Eviction::first_if(true));
-  pk::commit_copies();
+  int kept_bits = 0;  // Whether this lane's position is kept, in each tile on its way.
+#pragma unroll 1
+  for (int stage = 0; stage < kStages - 1; ++stage) kept_bits |= feed.fetch(tiles[stage], member, team.value) << stage;
 
   Softmax softmax;
-  for (pk::uint32 start = share.begin, stage = 2 * slot; start < share.end; start += stride, stage ^= 1) {
+  for (pk::uint32 start = share.begin, stage = 0; start < share.end; start += stride, stage = (stage + 1) % kStages) {
     const pk::uint32 first = start + slot * kTile;
-    const int is_own_kept = is_next_kept;
-    is_next_kept = feed.fetch(tiles[stage ^ 1], member, team.value);
+    const int is_own_kept = kept_bits & 1;
+    kept_bits = kept_bits >> 1 | feed.fetch(tiles[(stage + kStages - 1) % kStages], member, team.value)
+                                     << (kStages - 2);
     const auto nearest_bias = [&](int i) {
       const pk::uint32 head = min(first_head + softmax.head(i), share.first_head + share.heads - 1);
       return problem.bias.at(share.row, head, min(first + softmax.position(i % 4), share.end - 1));
     };
     const Scores bias = problem.bias.data ? problem.template biases<Scores::kWidth>(nearest_bias) : Scores{};
-    pk::wait_for_copies<1>();
+    pk::wait_for_copies<kStages - 1>();
     __syncthreads();
     if (first < share.end) {
       const Scores products = softmax.multiply_keys(queries[member], tiles[stage], start == share.begin);

@@ -63,7 +63,7 @@ struct GroupSoftmax {
     }
     Sum products[2][8] = {};  // Two, so that each instruction need not wait for the one before.
     // Any further, and the largest size spills.
-    [[maybe_unused]] constexpr int kUnrolled = kIsNarrow || kSize < 256 ? 16 : 2;
+    [[maybe_unused]] constexpr int kUnrolled = kIsNarrow || kSize < 256 ? 16 : 4;
 #pragma unroll kUnrolled
     for (int col = 0; col < kSize; col += Core::kDepth) {
       Sum(&product)[8] = products[col / Core::kDepth % 2];

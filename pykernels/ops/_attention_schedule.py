@@ -121,11 +121,11 @@ def _per_group_blocks(k: Array, group: int) -> Iterator[Block]:
     bound = max(round_up(size, 16) if is_narrow and size < 128 else next_power_of_two(size), 32)
     warp_heads = 16 if is_narrow and group > 8 else 8
     most_warps = 16 if bound * warp_heads * k.itemsize <= (2048 if is_narrow else 1024) else 8
-    group_warps = ceil_div(group, warp_heads)
+    group_warps, stages = ceil_div(group, warp_heads), 3 if bound * k.itemsize < 128 else 2
     for team in sorted({ceil_div(group_warps, ceil_div(group_warps, most)) for most in (1, 2, 4, 8)}):
         heads = min(team * warp_heads, group)
         for slots in sorted({max(most_warps // (team * blocks), 1) for blocks in (1, 2, 4, 8, 16)}):
-            rows_bytes = (team * warp_heads + slots * 4 * _GROUP_TILE) * bound * k.itemsize
+            rows_bytes = (team * warp_heads + slots * stages * 2 * _GROUP_TILE) * bound * k.itemsize
             scores_bytes = team * slots * warp_heads * _GROUP_TILE * 4
             records_bytes = slots * heads * record_length(size) * pk.accumulator(k.dtype).itemsize
             shared_bytes = max(rows_bytes + scores_bytes, records_bytes)

@@ -74,6 +74,13 @@ def test_what_is_left_out_may_hold_anything(backend, dtype, group, t, integer):
     np.testing.assert_array_equal(scores[:, -1] == -np.inf, left_out)
 
 
+@pytest.mark.parametrize("d", [40, 72])
+def test_the_mask_keeps_step_with_the_tiles_in_flight(backend, monkeypatch, d):
+    monkeypatch.setattr(runtime, "target", lambda: replace(backend.target, processors=1))
+    mask = np.random.default_rng(1).random((1, 1301)) < 0.5
+    attend_and_check(backend, inputs_of(np.float16, 3, b=1, hkv=1, t=1301, d=d) | {"mask": mask})
+
+
 @both_kernels
 def test_beams_read_one_anothers_cache_and_never_past_it(backend, dtype, group):
     table = np.random.default_rng(1).integers(0, 3, (2, 3, 50), np.int32)
