@@ -29,7 +29,6 @@ class ClusterSum {
     if (blocks() == 1) return;
     if (thread_rank() == 0) {
       // Two instructions, not one in two threads: compute-sanitizer tracks as many barriers as the compiler counts.
-      // Two instructions, not one in two threads: compute-sanitizer tracks as many barriers as the compiler counts.
       inbox(0).arrived.open();
       inbox(1).arrived.open();
     }
