@@ -25,6 +25,11 @@ _used_devices: set[int] = set()
 # CuPy's pool knows nothing of graphs, and would hand out again the memory that a replay writes to.
 _held_for_graphs: list[Any] = []
 
+#: The most blocks in a cluster that needs no special permission.
+PORTABLE_CLUSTER = 8
+#: Set before any operator runs, to plan for no larger clusters than that.
+only_portable_clusters = False
+
 
 @functools.cache
 def cupy() -> Any:
@@ -164,7 +169,7 @@ def _load(source: Source, name: str, device: int) -> _Loaded:
         if target.vendor == "cuda":  # CUDA gives a kernel more than 48 KiB only on request.
             limit = cuda.driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             cuda.driver.funcSetAttribute(function, limit, target.max_shared_bytes - static_bytes)
-        if target.max_cluster > 8:
+        if target.max_cluster > PORTABLE_CLUSTER:
             cuda.driver.funcSetAttribute(function, cuda_driver.LARGE_CLUSTERS_ALLOWED, 1)
     return _Loaded(function, binary.parameters, static_bytes)
 
@@ -176,8 +181,9 @@ def _with_cluster_counts(device: int) -> Target:
     if target.max_cluster == 1:
         return target
     ask = functools.partial(cuda_driver.resident_clusters, _load(_EMPTY, "empty", device).function)
+    most = PORTABLE_CLUSTER if only_portable_clusters else target.max_cluster
     with cupy().cuda.Device(device):
-        larger = [ask(blocks, target.max_shared_bytes) for blocks in range(2, target.max_cluster + 1)]
+        larger = [ask(blocks, target.max_shared_bytes) for blocks in range(2, most + 1)]
     counts = (target.processors, *itertools.takewhile(bool, larger))
     return replace(target, max_cluster=len(counts), cluster_counts=counts)
 

@@ -80,7 +80,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     """Refuse a back end that is unknown or absent, so that a runner that has lost its GPU cannot pass."""
     config.addinivalue_line("markers", "backends(*names): generate this test only for these back ends")
-    config.addinivalue_line("markers", "large: needs gigabytes of GPU memory")
+    config.addinivalue_line("markers", "large: needs gigabytes of GPU memory, or is too slow under a sanitizer")
     for name in _requested(config):
         if name not in BACKENDS:
             raise pytest.UsageError(f"--backend {name} is unknown; the back ends are {', '.join(BACKENDS)}")

@@ -16,7 +16,8 @@ class Request(msgspec.Struct, kw_only=True):
     backends: dict[str, str | None]
     shard: tuple[int, int]
     selection: Selection
-    sanitizing: bool
+    #: The tool of compute-sanitizer that pytest runs under.
+    sanitizer: str | None
 
 
 class Plan(msgspec.Struct, kw_only=True):

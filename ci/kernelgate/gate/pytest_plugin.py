@@ -56,9 +56,11 @@ class _Recorder:
         self.root = Path(self.request.root)
         # Under xdist every worker collects the same tests, and the controller alone sees every report.
         self.worker = getattr(config, "workerinput", {}).get("workerid")
-        if self.request.sanitizing:
+        if self.request.sanitizer:
             # In CuPy's pool an overrun lands in a neighbouring array, where memcheck does not see it.
             gpu.cupy().cuda.set_allocator(None)
+            # In larger clusters, synccheck reports waits that are not missing, or crashes the kernel.
+            gpu.only_portable_clusters = self.request.sanitizer == "synccheck"
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
@@ -93,7 +95,7 @@ class _Recorder:
         selection = self.request.selection
         if selection.changed and not _is_reached(item, selection, self.root):
             return selection.why
-        if self.request.sanitizing and item.get_closest_marker("large"):
+        if self.request.sanitizer and item.get_closest_marker("large"):
             return "marked large"
         return None
 

@@ -270,14 +270,6 @@ def test_a_batch_past_65535(backend):
     np.testing.assert_array_equal(backend.numpy(pk.gemm(backend.array(a), backend.array(b))), a @ b)
 
 
-@pytest.mark.backends("cuda", "rocm")
-def test_gemm_has_pytorchs_gradients(backend):
-    torch = pytest.importorskip("torch")
-    a, b = (torch.tensor(integers(np.float64, *s), device="cuda", requires_grad=True) for s in [(3, 5, 4), (4, 6)])
-    ours, theirs = (torch.autograd.grad((multiply(a, b) ** 2).sum(), (a, b)) for multiply in (pk.gemm, torch.matmul))
-    assert all(map(torch.equal, ours, theirs))
-
-
 @pytest.mark.parametrize("n", [5, 300])
 def test_every_reduction_and_a_users_own(backend, n):
     a, b = integers(np.float32, 7, 8), integers(np.float32, 8, n)

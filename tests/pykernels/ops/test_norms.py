@@ -51,9 +51,7 @@ def test_a_cluster_agrees_on_which_rows_have_a_large_mean(backend, rows, cols):
 def test_clusters_take_many_turns(backend, operator, rows, cols, dtype):
     """Only a GPU has clusters, and the declared cases are too small for each to exchange many sums."""
     call = Call(operator, {"rows": rows, "cols": cols}, np.dtype(dtype))
-    if backend.target.max_cluster < 16:
-        pytest.skip("needs clusters of 16 blocks")
-    assert call.plan(backend.target).launches[0].cluster > 1
+    assert call.plan(backend.target).launches[0].cluster > 1 or backend.target.max_cluster < 16
     assert run_trial(backend, call, twice=True)
 
 

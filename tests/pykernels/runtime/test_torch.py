@@ -114,3 +114,9 @@ def test_a_compiled_function_can_call_an_operator(torch):
     x, weight = torch.randn(8, 64), torch.randn(64)
     compiled = torch.compile(lambda x: pk.rms_norm(x + 1, weight) * 2, backend="eager")
     assert torch.equal(compiled(x), pk.rms_norm(x + 1, weight) * 2)
+
+
+def test_gemm_has_pytorchs_gradients(torch):
+    a, b = (torch.randint(-2, 3, shape).double().requires_grad_() for shape in [(3, 5, 4), (4, 6)])
+    ours, theirs = (torch.autograd.grad((multiply(a, b) ** 2).sum(), (a, b)) for multiply in (pk.gemm, torch.matmul))
+    assert all(map(torch.equal, ours, theirs))

@@ -40,7 +40,7 @@ def run_pytest(context: Context, jobs: list[Job], options: Sequence[str], under:
         backends={job.name: job.backend for job in jobs},
         shard=context.shard,
         selection=context.selection,
-        sanitizing=bool(under),
+        sanitizer=under[under.index("--tool") + 1] if under else None,
     )
     with tempfile.TemporaryDirectory(dir=context.folder("pytest")) as folder:
         exchange = Exchange(Path(folder))
