@@ -1,6 +1,5 @@
 """Pack the arguments of `decode_attention` and launch its kernels."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from pykernels import runtime as pk
 from pykernels.ops._attention_schedule import QUAD, record_length, schedule, sweep
 from pykernels.ops._sizes import ceil_div, next_power_of_two, round_up
-from pykernels.ops.copy import contiguous, copy
+from pykernels.ops.copy import contiguous, copy, is_aligned
 from pykernels.runtime import Array
 from pykernels.runtime.arrays import VECTOR_BYTES
 
@@ -64,12 +63,6 @@ def attend(q: Array, k: Array, v: Array, out: Array, scale: float, options: Opti
 def aligned(x: Array) -> Array:
     """`x` with whatever strides it has, or a copy if its elements are not aligned."""
     return x if is_aligned(x, x.itemsize) else contiguous(x)
-
-
-def is_aligned(x: Array, size_bytes: int, axes: slice = slice(None)) -> bool:
-    """Whether every step along `axes` starts at a multiple of `size_bytes`."""
-    steps = (stride for stride, length in zip(x.strides[axes], x.shape[axes], strict=True) if length > 1)
-    return math.gcd(x.alignment, *steps) % size_bytes == 0
 
 
 def _in_vectors(x: Array) -> Array:

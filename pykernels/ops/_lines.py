@@ -8,7 +8,7 @@ import numpy as np
 from pykernels import runtime as pk
 from pykernels.ops._sizes import round_up
 from pykernels.ops._tilings import LINE_BYTES, PIECE_ROWS, Tiling
-from pykernels.ops.copy import copy, has_aligned_elements
+from pykernels.ops.copy import copy, has_aligned_elements, is_aligned
 from pykernels.runtime import Array
 from pykernels.runtime.arguments import BoxMap
 from pykernels.runtime.arrays import VECTOR_BYTES
@@ -30,9 +30,8 @@ def has_contiguous_rows(x: Array) -> bool:
 
 def has_aligned_lines(x: Array) -> bool:
     """Whether the last axis is contiguous, and starts on a 16-byte boundary everywhere."""
-    strides = [stride for stride, length in zip(x.strides[:-1], x.shape, strict=False) if length > 1]
     is_contiguous = x.shape[-1] == 1 or x.strides[-1] == x.itemsize
-    return not x.size or (is_contiguous and math.gcd(x.alignment, *strides) % VECTOR_BYTES == 0)
+    return not x.size or (is_contiguous and is_aligned(x, VECTOR_BYTES, slice(-1)))
 
 
 def padded_copy(x: Array) -> Array:

@@ -71,6 +71,12 @@ def element_type(x: Array, mode: Mode, size_bytes: int) -> tuple[Any, str]:
     return (x.dtype, "pk::Mode::kAdd") if mode == "add" else (f"pk::Bits<{size_bytes}>", "pk::Mode::kWrite")
 
 
+def is_aligned(x: Array, size_bytes: int, axes: slice = slice(None)) -> bool:
+    """Whether every step along `axes` starts at a multiple of `size_bytes`."""
+    steps = (stride for stride, length in zip(x.strides[axes], x.shape[axes], strict=True) if length > 1)
+    return math.gcd(x.alignment, *steps) % size_bytes == 0
+
+
 def has_aligned_elements(x: Array) -> bool:
     """Whether each element starts on a multiple of its size."""
     return math.gcd(x.alignment, *x.strides) % x.itemsize == 0

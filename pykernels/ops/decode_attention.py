@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from pykernels import runtime as pk
-from pykernels.ops._attention import Options, aligned, attend, is_aligned
+from pykernels.ops._attention import Options, aligned, attend
+from pykernels.ops.copy import is_aligned
 from pykernels.runtime import Array
 
 _MAX_HEAD_SIZE = 256

@@ -30,7 +30,7 @@ def run(context: Context, jobs: list[Job]) -> list[Result]:
         log = context.folder("logs") / f"{check}.log"
         log.unlink(missing_ok=True)
         under = [program, "--tool", check, *options, "--target-processes", "application-only", "--log-file", str(log)]
-        [result] = run_pytest(context, jobs, ["--numprocesses", "0"], under)
+        [result] = run_pytest(context, jobs, ["--numprocesses", "0"], under, sanitizer=check)
         if result.count:
             findings += read_log(check, log.read_text(errors="replace") if log.exists() else "", context.root)
         if findings or result.findings or result.error or not result.count:

@@ -29,8 +29,10 @@ def run(context: Context, jobs: list[Job]) -> list[Result]:
     return run_pytest(context, jobs, options)
 
 
-def run_pytest(context: Context, jobs: list[Job], options: Sequence[str], under: Sequence[str] = ()) -> list[Result]:
-    """Run the tests of `jobs`, `under` a sanitizer's command line if one is given."""
+def run_pytest(
+    context: Context, jobs: list[Job], options: Sequence[str], under: Sequence[str] = (), sanitizer: str | None = None
+) -> list[Result]:
+    """Run the tests of `jobs`, `under` the command line of the tool `sanitizer` if one is given."""
     if len({job.backend for job in jobs}) < len(jobs):
         raise CannotRunError("two of these jobs need different toolkits; run one --job at a time")
     toolkits = {job: prepare_gpu(job) if job.vendor else {} for job in jobs}
@@ -40,7 +42,7 @@ def run_pytest(context: Context, jobs: list[Job], options: Sequence[str], under:
         backends={job.name: job.backend for job in jobs},
         shard=context.shard,
         selection=context.selection,
-        sanitizer=under[under.index("--tool") + 1] if under else None,
+        sanitizer=sanitizer,
     )
     with tempfile.TemporaryDirectory(dir=context.folder("pytest")) as folder:
         exchange = Exchange(Path(folder))
